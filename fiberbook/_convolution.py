@@ -9,13 +9,13 @@ from torch import nn
 from fiberbook._arrays import Array
 
 # On other maps, or with few channels, PyTorch's own kernel wins.
-_SIDES = (1, 2, 4, 8)
+_TILE_OF_SIDE = {1: 1, 2: 2, 3: 3, 4: 4, 6: 3, 8: 4}
 _FEWEST_CHANNELS = 128
 
 
-def _evaluation(terms: int) -> Array:
-    """From a polynomial's coefficients to its values at five points and at infinity."""
-    finite = np.vander([0, 1, -1, 0.5, -2], terms, increasing=True)
+def _evaluation(terms: int, points: int) -> Array:
+    """From a polynomial's coefficients to its values at that many points, the last at infinity."""
+    finite = np.vander([0, 1, -1, 0.5, -2][: points - 1], terms, increasing=True)
     return np.vstack([finite, np.eye(terms)[-1]])
 
 
@@ -29,8 +29,11 @@ def _along_a_line(side: int) -> tuple[Array, Array, Array]:
             np.array([[[1, 1], [0, 1], [1, 0]]]),
             np.array([[1, 1, 0], [1, 0, 1]]),
         )
-    windows = np.stack([np.eye(6, side, k=start - 1) for start in range(0, side, 4)])
-    return _evaluation(3), np.linalg.inv(_evaluation(6)).T @ windows, _evaluation(4).T
+    tile = _TILE_OF_SIDE[side]
+    points = tile + 2
+    windows = np.stack([np.eye(points, side, k=start - 1) for start in range(0, side, tile)])
+    interpolation = np.linalg.inv(_evaluation(points, points))
+    return _evaluation(3, points), interpolation.T @ windows, _evaluation(tile, points).T
 
 
 @functools.cache
@@ -49,8 +52,8 @@ class SmallMapConv2d(nn.Conv2d):
     """A bias-free 3 × 3, stride 1, padding 1 convolution that multiplies less on a CPU.
 
     By Toom and Cook's polynomial multiplication, a 4 × 4 tile needs 36 products for each pair of
-    channels in place of 144, and a 2 × 2 map 9 in place of 36. In bfloat16 the saving is gone and
-    the round-off is large, so this is for float32 alone.
+    channels in place of 144, a 3 × 3 tile 25 in place of 81, and a 2 × 2 map 9 in place of 36. In
+    bfloat16 the saving is gone and the round-off is large, so this is for float32 alone.
     """
 
     def __init__(self, channels_in: int, channels_out: int) -> None:
@@ -58,7 +61,7 @@ class SmallMapConv2d(nn.Conv2d):
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         count, channels, side, width = input.shape
-        suits = side == width and side in _SIDES and channels >= _FEWEST_CHANNELS
+        suits = side == width and side in _TILE_OF_SIDE and channels >= _FEWEST_CHANNELS
         if not input.is_cpu or not suits or torch.is_autocast_enabled("cpu"):
             return super().forward(input)
         of_kernel, of_pixels, of_products = map(input.new_tensor, _over_a_map(side))
@@ -66,6 +69,7 @@ class SmallMapConv2d(nn.Conv2d):
         tiles = _mix_positions(of_pixels, input).view(-1, len(kernels), channels).permute(1, 2, 0)
         # With the kernels on the left, their gradient arrives in the layout of the weights.
         sums = of_products @ torch.bmm(kernels, tiles).flatten(1)
-        tile, across = min(side, 4), max(side // 4, 1)
+        tile = _TILE_OF_SIDE[side]
+        across = side // tile
         grid = sums.view(tile, tile, -1, count, across, across).permute(3, 4, 0, 5, 1, 2)
         return grid.contiguous().view(count, side, side, -1).permute(0, 3, 1, 2)

@@ -10,7 +10,7 @@ from fiberbook import models, training
 from fiberbook._convolution import SmallMapConv2d
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (4, 4), (8, 8), (4, 2), (3, 3)])
+@pytest.mark.parametrize("shape", [*((side, side) for side in range(1, 9)), (4, 2)])
 def test_the_small_map_convolution_has_pytorchs_values_and_gradients(shape):
     torch.manual_seed(0)
     layer = SmallMapConv2d(128, 4).double()
