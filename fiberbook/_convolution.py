@@ -1,6 +1,7 @@
 """A faster 3 × 3 convolution for the small feature maps that small images leave in a ResNet."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,13 +40,42 @@ def _along_a_line(side: int) -> tuple[Array, Array, Array]:
 @functools.cache
 def _over_a_map(side: int) -> tuple[Array, Array, Array]:
     kernel, pixels, output = _along_a_line(side)
-    tiles = np.vstack([np.kron(down, across) for down in pixels for across in pixels])
-    return np.kron(kernel, kernel), tiles, np.kron(output, output)
+    tiles = [np.kron(down, across) for down in pixels for across in pixels]
+    by_point = np.stack(tiles, axis=1).reshape(-1, side * side)
+    return np.kron(kernel, kernel), by_point, np.kron(output, output)
 
 
 def _mix_positions(matrix: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
-    """Apply ``matrix`` to the positions of each map, which gives maps × rows × channels."""
-    return torch.bmm(matrix.expand(len(maps), -1, -1), maps.flatten(2).mT)
+    """Apply ``matrix`` to the positions of each map, which gives rows × (maps · channels)."""
+    return matrix @ maps.permute(2, 3, 0, 1).reshape(matrix.shape[1], -1)
+
+
+class _Products(torch.autograd.Function):
+    """``tiles @ kernels.mT``, with the kernels' gradient in their layout, not its transpose."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(tiles: torch.Tensor, kernels: torch.Tensor) -> torch.Tensor:
+        return tiles @ kernels.mT
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        tiles, kernels = ctx.saved_tensors
+        of_tiles = gradient @ kernels if ctx.needs_input_grad[0] else None
+        of_kernels = gradient.mT @ tiles if ctx.needs_input_grad[1] else None
+        return of_tiles, of_kernels
+
+    @staticmethod
+    def jvp(ctx: Any, *changes: torch.Tensor) -> torch.Tensor:
+        tiles, kernels = ctx.saved_tensors
+        change: torch.Tensor = changes[0] @ kernels.mT + tiles @ changes[1].mT
+        return change
 
 
 class SmallMapConv2d(nn.Conv2d):
@@ -65,11 +95,12 @@ class SmallMapConv2d(nn.Conv2d):
         if not input.is_cpu or not suits or torch.is_autocast_enabled("cpu"):
             return super().forward(input)
         of_kernel, of_pixels, of_products = map(input.new_tensor, _over_a_map(side))
-        kernels = _mix_positions(of_kernel, self.weight).transpose(0, 1)
-        tiles = _mix_positions(of_pixels, input).view(-1, len(kernels), channels).permute(1, 2, 0)
-        # With the kernels on the left, their gradient arrives in the layout of the weights.
-        sums = of_products @ torch.bmm(kernels, tiles).flatten(1)
+        by_point = (len(of_kernel), -1, channels)
+        kernels = _mix_positions(of_kernel, self.weight).view(by_point)
+        tiles = _mix_positions(of_pixels, input).view(by_point)
+        products = _Products.apply(tiles, kernels)  # type: ignore[no-untyped-call]
+        sums: torch.Tensor = of_products @ products.flatten(1)
         tile = _TILE_OF_SIDE[side]
         across = side // tile
-        grid = sums.view(tile, tile, -1, count, across, across).permute(3, 4, 0, 5, 1, 2)
+        grid = sums.view(tile, tile, across, across, count, -1).permute(4, 2, 0, 3, 1, 5)
         return grid.contiguous().view(count, side, side, -1).permute(0, 3, 1, 2)

@@ -23,6 +23,16 @@ def test_the_small_map_convolution_has_pytorchs_values_and_gradients(shape):
     )
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")  # PyTorch's forward mode uses it.
+@pytest.mark.parametrize("jacobian", [torch.func.jacrev, torch.func.jacfwd])
+def test_the_small_map_convolution_works_under_pytorchs_function_transforms(jacobian):
+    torch.manual_seed(0)
+    layer = SmallMapConv2d(128, 2).double()
+    maps = torch.randn(1, 128, 2, 2, dtype=torch.float64)
+    expected = jacobian(functional.conv2d)(maps, layer.weight, None, 1, 1)
+    torch.testing.assert_close(jacobian(layer)(maps), expected)
+
+
 def test_the_encoder_is_torchvisions_resnet_without_its_last_layer(tmp_path):
     torch.manual_seed(0)
     reference = torchvision.models.resnet18().eval()
