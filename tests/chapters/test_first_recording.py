@@ -1,0 +1,40 @@
+"""Recording afresh starts by deleting the record, so a chapter must reach its sweep without one."""
+
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from fiberbook import records
+from fiberbook.running.book import Book
+from fiberbook.running.execution import Job, execute
+
+ROOT = Path(__file__).resolve().parents[2]
+BOOK = Book(ROOT, ROOT, ROOT / "_build")
+# These two read their record in their opening lines.
+ALWAYS_TESTED = {"matched-performance", "taxonomy"}
+RECORDING = [
+    pytest.param(stem, marks=() if stem in ALWAYS_TESTED else pytest.mark.slow)
+    for stem, path in BOOK.chapters().items()
+    if "Recorder(" in path.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("stem", RECORDING)
+def test_a_chapter_reaches_its_recorder_with_no_record(stem, tmp_path):
+    shutil.copy(records.results_folder() / "published.csv", tmp_path)
+    hide_records = (
+        "import pathlib, fiberbook.records\n"
+        f"fiberbook.records.results_folder = lambda: pathlib.Path({str(tmp_path)!r})"
+    )
+    notebook = nbformat.read(BOOK.chapter(stem), 4)
+    sweep = next(i for i, cell in enumerate(notebook.cells) if "Recorder(" in cell.source)
+    notebook.cells = [
+        nbformat.v4.new_code_cell(hide_records),
+        *notebook.cells[:sweep],
+        nbformat.v4.new_code_cell(f"print(fiberbook.records.load({stem!r}))"),
+    ]
+    nbformat.write(notebook, tmp_path / f"{stem}.ipynb")
+    list(execute(BOOK, [Job(tmp_path / f"{stem}.ipynb", {}, tmp_path / "executed.ipynb")]))
+    assert nbformat.read(tmp_path / "executed.ipynb", 4).cells[-1].outputs[0].text == "[]\n"
