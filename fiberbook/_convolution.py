@@ -98,7 +98,7 @@ class SmallMapConv2d(nn.Conv2d):
         by_point = (len(of_kernel), -1, channels)
         kernels = _mix_positions(of_kernel, self.weight).view(by_point)
         tiles = _mix_positions(of_pixels, input).view(by_point)
-        products = _Products.apply(tiles, kernels)  # type: ignore[no-untyped-call]
+        products = _Products.apply(tiles, kernels)
         sums: torch.Tensor = of_products @ products.flatten(1)
         tile = _TILE_OF_SIDE[side]
         across = side // tile
