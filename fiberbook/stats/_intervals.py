@@ -57,7 +57,8 @@ def t_interval(values: Data, *, confidence: float = 0.95) -> Interval:
     n, mean = len(values), float(values.mean())
     if n == 1:
         return Interval(mean, -np.inf, np.inf, reliable=False)
-    margin = float(stdtrit(n - 1, (1 + confidence) / 2) * values.std(ddof=1) / np.sqrt(n))
+    spread = (values - values[0]).std(ddof=1)  # Shifted, so that equal values give exactly 0.
+    margin = float(stdtrit(n - 1, (1 + confidence) / 2) * spread / np.sqrt(n))
     return Interval(mean, mean - margin, mean + margin)
 
 

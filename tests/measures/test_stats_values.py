@@ -101,6 +101,13 @@ def test_differences_that_are_all_zero():
     assert stats.power_by_subsampling(zeros, [10]).power == (0,)
 
 
+def test_equal_runs_give_an_interval_of_no_width():
+    values = np.full(6, 499 / 980)
+    assert values.std() > 0, "these values must meet round-off, or the test shows nothing"
+    result = stats.t_interval(values)
+    assert result.low == result.high == pytest.approx(499 / 980)
+
+
 def test_t_interval_and_effect_size_agree_with_scipy():
     test, result = (
         scipy.stats.ttest_1samp(BEFORE[:5], 0),
