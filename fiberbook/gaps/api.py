@@ -72,7 +72,7 @@ def gap(
     given = None if is_transformer else as_pandas(representation)
     given = list(given) if isinstance(given, Iterator) else given
     is_matrix = _is_matrix(given, table)
-    by_value = not pd.api.types.is_scalar(groups)
+    by_value = not _is_scalar(groups)
     question = Question(
         target=str(target),
         names=None if is_matrix else _names(given),
@@ -94,9 +94,14 @@ def gap(
     return find_gap(_with_groups(read, groups) if by_value else read, question)
 
 
+def _is_scalar(given: Any) -> bool:
+    """Pandas takes any tensor for a scalar, since a tensor can be converted to a number."""
+    return bool(pd.api.types.is_scalar(given)) and not getattr(given, "ndim", 0)
+
+
 def _is_matrix(given: Any, table: Any) -> bool:
     """Anything else names columns. So does a frame that is cut out of the table."""
-    if given is None or pd.api.types.is_scalar(given):
+    if _is_scalar(given):
         return False
     if isinstance(given, pd.DataFrame):
         named = isinstance(table, pd.DataFrame) and given.columns.isin(table.columns).all()
@@ -104,7 +109,7 @@ def _is_matrix(given: Any, table: Any) -> bool:
     if not hasattr(given, "shape"):
         if not isinstance(given, Iterable):
             raise ValueError("a representation is names of columns, a matrix or a transformer")
-        return not all(map(pd.api.types.is_scalar, given))
+        return not all(map(_is_scalar, given))
     if len(given.shape) != 1:
         return True
     values = as_array(given)
@@ -115,7 +120,7 @@ def _is_matrix(given: Any, table: Any) -> bool:
 def _names(given: Any) -> list[str] | None:
     if given is None:
         return None
-    return [str(given)] if pd.api.types.is_scalar(given) else [str(name) for name in given]
+    return [str(given)] if _is_scalar(given) else [str(name) for name in given]
 
 
 def _read(table: Any, question: Question, group: str | None) -> Table:

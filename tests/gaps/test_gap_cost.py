@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_selection import SelectKBest
@@ -111,6 +112,15 @@ def test_a_matrix_keeps_its_rows_when_targets_are_missing(linear):
     asked = {"loss": "squared", "learner": LinearRegression()}
     named, matrix = (gap(table, representation=h, **asked) for h in ("a", table.a.to_numpy()))
     assert matrix["cost"] == pytest.approx(named["cost"])
+
+
+@pytest.mark.parametrize("form", [torch.tensor, lambda array: list(torch.tensor(array))])
+def test_tensors_are_read_as_arrays_are(linear, form):
+    table = linear.head(300)
+    h, groups = np.column_stack([table.a, table.b]), np.arange(300) // 2
+    asked = {"loss": "squared", "learner": LinearRegression()}
+    expected = gap(table, representation=h, groups=groups, **asked)
+    assert gap(table, representation=form(h), groups=form(groups), **asked) == expected
 
 
 def test_an_embedding_of_width_512():
