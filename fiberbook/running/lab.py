@@ -61,6 +61,8 @@ def open_lab(book: Book, folder: Path, options: Sequence[str]) -> NoReturn:
     environment.update(JUPYTER_PATH=str(own), JUPYTER_CONFIG_DIR=str(own))
     environment.pop("JUPYTER_CONFIG_PATH", None)
     server = ["--ip=127.0.0.1", "--allow-root", f"--ServerApp.root_dir={folder}"]
+    # The search for language servers runs npm, which leaves a log in the home folder.
+    server.append("--LanguageServerManager.autodetect=False")
     hand_over([sys.executable, "-Pm", "jupyterlab", *server, *options], environment)
 
 
