@@ -133,6 +133,21 @@ def _restore_precision(kernel: Any, before: str) -> None:
         kernel.fp32_precision = before
 
 
+def cudnn_rounds() -> bool:
+    """Whether cuDNN may round float32 to TF32, as it does by default."""
+    import torch
+
+    cudnn: Any = torch.backends.cudnn
+    return "tf32" in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision)
+
+
+def stop_cudnn_rounding() -> None:
+    """Let float32 work keep cuDNN. This lasts, so it is only for the book's own processes."""
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = False
+
+
 @contextlib.contextmanager
 def _without_tf32() -> Iterator[None]:
     """PyTorch has an old and a new interface for TF32, and raises where the two disagree."""
@@ -153,7 +168,7 @@ def _without_tf32() -> Iterator[None]:
             kernel.fp32_precision = "ieee"
         # Neither interface can put cuDNN's default back, so PyTorch's own kernels stand in for it.
         lacks_tf32 = torch.cuda.is_initialized() and not torch.cuda.is_tf32_supported()
-        if "tf32" in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision) and not lacks_tf32:
+        if cudnn_rounds() and not lacks_tf32:
             restore.callback(setattr, cudnn, "enabled", cudnn.enabled)
             cudnn.enabled = False
         yield

@@ -56,6 +56,8 @@ class Experiment:
         self.plan = _rehearsed(plan, smaller) if rehearsal else plan
         self.seeds = seeds or usual_seeds[profile]
         self.device = devices.choose_device(device)
+        if self.device == "cuda":
+            devices.stop_cudnn_rounding()
         # Whether the loader must refuse a reduced copy of the data.
         self.original = profile == "paper" and not rehearsal
         self._chapter, self._profile = chapter, profile

@@ -47,6 +47,7 @@ class _Driver:
     package: str
     modules: Mapping[str, tuple[str, str]]
     process: int
+    cudnn_rounds: bool
 
 
 def _refuse_other(what: str) -> ValueError:
@@ -90,6 +91,8 @@ def _run_one(
         raise _refuse_other("version of fiberbook, Python or its numerical libraries")
     if devices.precision(driver.device) != driver.precision:
         raise _refuse_other(f"precision than {driver.precision}")
+    if elsewhere and not driver.cudnn_rounds:
+        devices.stop_cudnn_rounding()
     try:
         with _repeatable(job["seed"], driver.device):
             result = measure(**job)
@@ -132,7 +135,8 @@ def _results(
     if not all(isinstance(job.get("seed"), int | np.integer) for job in jobs):
         raise ValueError("Every job needs a whole number as its `seed`.")
     precision = devices.precision(device)
-    driver = _Driver(device, precision, core_digest(), loaded_modules(), os.getpid())
+    rounds = devices.cudnn_rounds()
+    driver = _Driver(device, precision, core_digest(), loaded_modules(), os.getpid(), rounds)
     method = value_key([measure, precision])
     keys = [value_digest([method, sorted(job.items())]) for job in jobs]
     waiting = []

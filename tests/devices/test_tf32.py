@@ -9,9 +9,10 @@ from operator import attrgetter
 import numpy as np
 import pytest
 import torch
+from joblib.externals.loky import get_reusable_executor
 from torch import backends, nn
 
-from fiberbook import devices, training
+from fiberbook import devices, sweeps, training
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 KERNELS = ["cuda.matmul", "cudnn.conv", "cudnn.rnn", "mkldnn.matmul", "mkldnn.conv"]
@@ -90,3 +91,23 @@ def test_training_in_float32_uses_no_tf32_in_either_pass(precision, rounds, monk
     inputs, labels = np.ones((2, 1), np.float32), np.arange(2)
     training.train_classifier(model, inputs, labels, training.Recipe(1), seed=0, device="cpu")
     assert seen == [rounds, rounds]
+
+
+def cudnn_in_float32(seed):
+    with devices.exact_float32():
+        return {"used": backends.cudnn.enabled, "rounding": rounding_kernels()}
+
+
+def in_two_workers(setting):
+    exec(setting)
+    runs = sweeps.run_jobs(cudnn_in_float32, [{"seed": 0}, {"seed": 1}], device="cpu")
+    get_reusable_executor().shutdown()
+    return runs
+
+
+@pytest.mark.parametrize(
+    ("setting", "used"), [("pass", False), ("devices.stop_cudnn_rounding()", True)]
+)
+def test_workers_use_cudnn_when_their_driver_does(setting, used, monkeypatch):
+    monkeypatch.setenv("FIBERBOOK_WORKERS", "2")
+    assert forked(in_two_workers, setting) == [{"used": used, "rounding": []}] * 2
