@@ -78,7 +78,7 @@ def _provenance(source: Source) -> str:
         return f"**{source}.**"
     if not isinstance(source, Record):
         return f"**{COMPUTED}** ({_seed_count(source)})."
-    facts = [source.dataset, f"{source.profile} profile", _seed_count(source.runs)]
+    facts = [data_title(source.dataset), f"{source.profile} profile", _seed_count(source.runs)]
     facts.append(" and ".join(_across_runs(source, "hardware")))
     if "recipe" in source.parameters:  # Only training has a precision.
         facts.append(" and ".join(_across_runs(source, "precision")))

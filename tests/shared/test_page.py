@@ -40,7 +40,7 @@ def test_a_recorded_figure_names_its_origin_and_counts_diverged_seeds(shown):
     page.figure(plots.figure()[0], "A caption.", alt="Empty axes.", source=record)
     assert shown[0]["metadata"]["image/png"]["alt"] == "Empty axes."
     assert shown[1]["text/markdown"] == (
-        "**Recorded** (pacs; cpu profile; 2 seeds, and 1 that diverged left out; "
+        "**Recorded** (PACS; cpu profile; 2 seeds, and 1 that diverged left out; "
         "a \\*CPU\\* and a GPU; float32; commit 0123456-modified). A caption."
     )
 
