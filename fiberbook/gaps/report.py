@@ -58,6 +58,4 @@ class GapReport:
             raise ValueError(f"this result of `fiberbook gap` is incomplete: {error}") from error
 
     def __repr__(self) -> str:
-        warnings = [f"warning: {warning}" for warning in self.warnings]
-        read, rest = in_words(self).split("\n\n", 1)
-        return "\n\n".join(["\n".join([read, *warnings]), rest])
+        return in_words(self, with_warnings=True)

@@ -25,9 +25,12 @@ _DECISIONS = {
 }
 
 
-def in_words(report: "GapReport") -> str:
+def in_words(report: "GapReport", with_warnings: bool = False) -> str:
     found = report.judgement
-    sections = [str(report.read if report.read.lines else _read_from_names(report))]
+    opening = [str(report.read if report.read.lines else _read_from_names(report))]
+    if with_warnings:
+        opening += [f"warning: {warning}" for warning in report.warnings]
+    sections = ["\n".join(opening)]
     if report.search:
         sections += _search(report.search, report.tolerance)
     if found.cost:
