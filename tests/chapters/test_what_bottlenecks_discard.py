@@ -180,14 +180,37 @@ def test_the_opening_is_true_of_waterbirds(opening):
 def test_the_opening_is_true_of_the_taxonomy(opening):
     text, seeds = opening(CHAPTER), seeds_of("cub_taxonomy")
     erm, square = (seeds("effective rank", name, 512) for name in ("ERM", "trained layer"))
-    assert f"only {len(erm)} of its five planned seeds" in text and len(erm) < 5
-    assert f"rank from {erm.mean():.1f} to {square.mean():.1f}" in text
-    assert "it mostly agrees" in text and difference(square, erm).high < 0
-    for width in (16, 64):
-        lead = seeds("best probe", "trained layer", width) - seeds("best probe", RANDOM, width)
-        assert lead.mean() > 0
-    erm, square = (seeds("linear probe", name, 512) for name in ("ERM", "trained layer"))
-    assert "does cost the probe something" in text and difference(square, erm).high < 0
+    assert f"over {len(erm)} seeds each" in text and len(erm) >= 5
+    assert f"rank, from {erm.mean():.1f} to {square.mean():.1f}" in text
+    assert "again lowers the rank" in text and difference(square, erm).high < 0
+
+    assert "discards no more than a random projection" in text
+    for width, probe in itertools.product([16, 64], ["linear probe", "best probe"]):
+        assert np.mean(seeds(probe, "trained layer", width) - seeds(probe, RANDOM, width)) > 0
+
+    erm, code = seeds("linear probe", "ERM", 512), seeds("linear probe", "trained layer", 64)
+    below = seeds("linear probe", "trained layer", 64, None, "features")
+    assert f"already fallen, to {below.mean():.1%}" in text and difference(below, erm).high < 0
+    assert "about a third of the loss" in text
+    assert 0.28 < np.mean(erm - below) / np.mean(erm - code) < 0.39
+
+
+def test_some_species_are_hidden_in_the_layer_and_some_are_lost_below_it_at_every_width():
+    seeds = seeds_of("cub_taxonomy")
+
+    def sides(probe, width):
+        return [seeds(probe, "trained layer", width, None, side) for side in ("features", "code")]
+
+    assert difference(*sides("linear probe", 512)).low > 0
+    assert np.allclose(*sides("whitened probe", 512), atol=0.002)
+    for probe in ("linear probe", "whitened probe"):
+        erm, (under_square, _) = seeds(probe, "ERM", 512), sides(probe, 512)
+        for width in (16, 64, 512):
+            below, code = sides(probe, width)
+            assert difference(erm, below).low > 0 and 0.015 < np.mean(erm - below) < 0.025
+            if width < 512:
+                assert difference(below, code).low > 0
+                assert difference(below, under_square).high > 0
 
 
 def test_vib_has_a_low_rank_without_its_penalty():
