@@ -150,16 +150,18 @@ def test_the_opening_is_true_of_waterbirds(opening):
     text, seeds = opening(CHAPTER), seeds_of("waterbirds")
     erm, square = (seeds("effective rank", name, 512) for name in ("ERM", "trained layer"))
     assert f"effective rank from {erm.mean():.1f} to {square.mean():.1f}" in text
-    assert "from the added layer alone" in text and difference(square, erm).high < 0
+    assert "because the layer is narrow? No" in text and difference(square, erm).high < 0
     assert "brings every direction back" in text
     assert seeds("whitened rank", "trained layer", 512).min() > 511
 
     plain = seeds("linear probe", "ERM", 512)
-    assert "nothing is lost" in text and "has forgotten nothing" in text
-    for code in [("trained layer", 512), ("trained layer", 32, None, "features")]:
+    assert "loses almost nothing" in text and "We detect no loss" in text
+    for code in [("trained layer", 512), ("trained layer", 32, None, "features"), ("PCA", 32)]:
         assert abs(np.mean(seeds("linear probe", *code) - plain)) < 0.005
 
-    assert "only a matter of dimension" in text and "Only the noisy bottleneck" in text
+    lead = difference(*(seeds("linear probe", name, 32) for name in ("trained layer", RANDOM)))
+    assert "includes zero" in text and lead.low < 0 < lead.high
+    assert "Random directions lose as much" in text and "Only the noisy bottleneck" in text
     for method, width in itertools.product(["trained layer", "frozen layer", "PCA"], [4, 32]):
         for probe in ("linear probe", "best probe"):
             assert np.mean(seeds(probe, method, width) - seeds(probe, RANDOM, width)) > 0
@@ -175,6 +177,11 @@ def test_the_opening_is_true_of_waterbirds(opening):
     }
     assert "only under that strongest penalty" in text
     assert below == {"sample": betas, "code": [0.1]}
+    assert "blurs the bird" in text
+    for beta in betas:
+        noisy = seeds("label probe", "VIB", 32, beta, "sample")
+        assert noisy.mean() < seeds("label probe", "VIB", 32, beta).mean()
+        assert seeds("KL", "VIB", 32, beta, "sample").mean() > np.log(2)
 
 
 def test_the_opening_is_true_of_the_taxonomy(opening):
@@ -184,25 +191,28 @@ def test_the_opening_is_true_of_the_taxonomy(opening):
     assert f"rank, from {erm.mean():.1f} to {square.mean():.1f}" in text
     assert "again lowers the rank" in text and difference(square, erm).high < 0
 
-    assert "discards no more than a random projection" in text
+    assert "as much to read as a random projection" in text
     for width, probe in itertools.product([16, 64], ["linear probe", "best probe"]):
         assert np.mean(seeds(probe, "trained layer", width) - seeds(probe, RANDOM, width)) > 0
 
-    erm, code = seeds("linear probe", "ERM", 512), seeds("linear probe", "trained layer", 64)
-    below = seeds("linear probe", "trained layer", 64, None, "features")
-    assert f"already fallen, to {below.mean():.1%}" in text and difference(below, erm).high < 0
-    assert "about a third of the loss" in text
-    assert 0.28 < np.mean(erm - below) / np.mean(erm - code) < 0.39
+    erm = seeds("linear probe", "ERM", 512)
+    narrow, square = (seeds("linear probe", "trained layer", width) for width in (64, 512))
+    assert f"the probe too, to {square.mean():.1%}" in text and difference(square, erm).high < 0
+    assert "about half of the fall" in text
+    assert 0.4 < np.mean(erm - square) / np.mean(erm - narrow) < 0.6
 
 
-def test_some_species_are_hidden_in_the_layer_and_some_are_lost_below_it_at_every_width():
+def test_some_species_are_hidden_in_the_layer_and_some_are_gone_before_it_at_every_width():
     seeds = seeds_of("cub_taxonomy")
+    untrained = verdicts.best("taxonomy").runs[0]["figures"]["pretrained frozen: species"]
 
     def sides(probe, width):
         return [seeds(probe, "trained layer", width, None, side) for side in ("features", "code")]
 
     assert difference(*sides("linear probe", 512)).low > 0
     assert np.allclose(*sides("whitened probe", 512), atol=0.002)
+    plain, white = (sides(probe, 64)[0] for probe in ("linear probe", "whitened probe"))
+    assert plain.min() > untrained and 0.025 < np.mean(plain - white) < 0.035
     for probe in ("linear probe", "whitened probe"):
         erm, (under_square, _) = seeds(probe, "ERM", 512), sides(probe, 512)
         for width in (16, 64, 512):
