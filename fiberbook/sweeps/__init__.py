@@ -47,7 +47,7 @@ class _Driver:
     package: str
     modules: Mapping[str, tuple[str, str]]
     process: int
-    cudnn_rounds: bool
+    cudnn_rounds: bool = True
 
 
 def _refuse_other(what: str) -> ValueError:
